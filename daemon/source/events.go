@@ -46,7 +46,7 @@ func (f *Follower) takeWrites(now time.Time) {
 	wasPaused := writes.paused
 	f.watcher.warn(writes.setPaused(f.pace.beginRound(now, len(f.logs), wasPaused)))
 	if wasPaused || writes.paused {
-		f.pollOpenFiles()
+		f.pollOpenFiles(now)
 		f.pace.logs.noteRead(now)
 		return
 	}

@@ -69,7 +69,7 @@ func openFile(path string) (*file, error) {
 
 func (f *file) close() { _ = unix.Close(f.fd) }
 
-// readAt makes one system call. A short count means the end of the file.
+// readAt gives the bytes of one system call. A short count means the end of the file.
 func (f *file) readAt(p []byte, offset int64) (int, error) {
 	if f.gzip != nil {
 		return f.gzip.readAt(p, offset)
@@ -95,6 +95,9 @@ func (f *file) look() int {
 }
 
 func pread(fd int, p []byte, offset int64) (int, error) {
+	if n, whole := readCached(fd, p, offset); whole {
+		return n, nil
+	}
 	for {
 		if n, err := unix.Pread(fd, p, offset); !errors.Is(err, unix.EINTR) {
 			return max(n, 0), err

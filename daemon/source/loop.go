@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -14,6 +15,9 @@ func (f *Follower) loop(ctx context.Context, sleeper *sleeper) {
 	go f.relay(ctx, calls, sleeper)
 	for ctx.Err() == nil {
 		f.work(ctx)
+		if len(f.queue) > 0 {
+			runtime.Gosched() // Reading a backlog never waits, and the daemon may have one processor.
+		}
 		sleeper.sleep(f.nextSleep(time.Now()))
 		for range len(calls) {
 			(<-calls)()

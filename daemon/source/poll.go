@@ -68,9 +68,14 @@ func (f *Follower) mayHaveMissed(l *log, now time.Time) bool {
 }
 
 // pollOpenFiles queues the logs whose open files have changed.
-func (f *Follower) pollOpenFiles() {
+func (f *Follower) pollOpenFiles(now time.Time) {
 	var st unix.Stat_t
 	for _, l := range f.logs {
+		// For a log that is being written, a read costs no more than asking whether it has changed.
+		if l.current != nil && now.Sub(l.current.grewAt) < 2*restLength {
+			f.enqueue(l)
+			continue
+		}
 		for _, file := range l.files {
 			if unix.Fstat(file.fd, &st) == nil {
 				f.pollFile(l, file, &st)

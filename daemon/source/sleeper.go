@@ -67,18 +67,20 @@ func (s *sleeper) sleep(d time.Duration, listen bool) {
 			d = min(d, restLength) // the kernel is short of memory, so the caller has to poll
 		}
 	}
-	// Setting a valid time cannot fail.
-	_ = unix.TimerfdSettime(s.timer, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(d))}, nil)
-	if s.conn.Read(isReadable) != nil {
+	// Read calls this before it waits, and again when the set has woken it. It forgets any earlier wake-up.
+	armed := false
+	over := func(uintptr) bool {
+		if armed {
+			return true
+		}
+		armed = true
+		armTimer(s.timer, int64(d))
+		return s.listening && hasEvents(s.setFD)
+	}
+	if s.conn.Read(over) != nil {
 		_ = s.set.SetReadDeadline(time.Time{})
 	}
 }
 
 // interrupt ends the present sleep, or else the next. Any goroutine may call it.
 func (s *sleeper) interrupt() { _ = s.set.SetReadDeadline(time.Unix(1, 0)) }
-
-func isReadable(set uintptr) bool {
-	var events [1]unix.EpollEvent
-	n, _ := unix.EpollWait(int(set), events[:], 0)
-	return n > 0
-}

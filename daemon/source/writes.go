@@ -79,11 +79,9 @@ const (
 // has dropped any.
 func (q *writeQueue) drain(written func(path []byte)) (overflowed bool) {
 	for range maxQueueReads {
-		n, err := unix.Read(q.fd, q.buf)
-		if err != nil {
-			break // the queue is empty
-		}
-		for events := q.buf[:n]; len(events) > 0; {
+		events := readEvents(q.fd, q.buf)
+		emptied := len(q.buf)-len(events) >= maxEventSize
+		for len(events) > 0 {
 			wd, mask := int(int32(binary.NativeEndian.Uint32(events))), binary.NativeEndian.Uint32(events[4:])
 			size := unix.SizeofInotifyEvent + binary.NativeEndian.Uint32(events[12:])
 			name, _, _ := bytes.Cut(events[unix.SizeofInotifyEvent:size], []byte{0})
@@ -98,7 +96,7 @@ func (q *writeQueue) drain(written func(path []byte)) (overflowed bool) {
 				written(q.path)
 			}
 		}
-		if len(q.buf)-n >= maxEventSize {
+		if emptied {
 			break
 		}
 	}
