@@ -36,7 +36,7 @@ func (s *server) resolve(ctx context.Context, name string, qtype uint16) (answer
 	a := answer{ttl: maxTTL}
 	for name != "" {
 		// The wait for a turn is this host's, and does not count against the server.
-		if err := s.packets.WaitN(ctx, s.packetsPerQuestion()); err != nil {
+		if err := s.packets.wait(ctx, s.packetsPerQuestion()); err != nil {
 			return answer{}, fmt.Errorf("%w: %w", errNotSent, err)
 		}
 		deadline := time.Now().Add(left)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -115,7 +114,7 @@ func TestOnlyTheReplyIsBelieved(t *testing.T) {
 	go func() { _ = listener.ActivateAndServe() }()
 	defer func() { _ = listener.Shutdown() }()
 
-	s := newServer(conn.LocalAddr().String(), patient, rate.NewLimiter(rate.Inf, 1))
+	s := newServer(conn.LocalAddr().String(), patient, newPacer(maxPackets))
 	for range rounds {
 		got, err := s.resolve(t.Context(), asked, dns.TypePTR)
 		var port, id int

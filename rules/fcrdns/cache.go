@@ -66,7 +66,7 @@ func (c *cache) forget(addr netip.Addr) {
 }
 
 func (c *cache) open() {
-	c.entries.Store(otter.Must(&otter.Options[[16]byte, entry]{
+	entries := otter.Must(&otter.Options[[16]byte, entry]{
 		MaximumWeight: cacheBytes,
 		Weigher: func(_ [16]byte, e entry) uint32 {
 			size := entryBytes
@@ -78,12 +78,19 @@ func (c *cache) open() {
 		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[[16]byte, entry]) time.Duration {
 			return time.Duration(e.Value.seconds) * time.Second
 		}),
-	}))
+	})
+	entries.StopAllGoroutines() // It would wake up every second to do what expire does.
+	c.entries.Store(entries)
+}
+
+// expire frees the results whose TTL has ended. get never returns those.
+func (c *cache) expire() {
+	if entries := c.entries.Load(); entries != nil {
+		entries.CleanUp()
+	}
 }
 
 func (c *cache) close() {
 	c.once.Do(func() {})
-	if entries := c.entries.Swap(nil); entries != nil {
-		entries.StopAllGoroutines()
-	}
+	c.entries.Store(nil)
 }

@@ -93,7 +93,8 @@ func (s *server) overUDP(ctx context.Context, query *dns.Msg, company *escort, d
 				return nil, fmt.Errorf("%w in %v", errTimeout, s.timeout)
 			}
 			// The reply may still come while the next packet waits its turn.
-			reply, err = receive(sock, s.packets.ReserveN(time.Now(), s.packetsPerQuestion()).Delay(), query)
+			turn, _ := s.packets.reserve(s.packetsPerQuestion())
+			reply, err = receive(sock, turn, query)
 		}
 		if err == nil {
 			s.noteRoundTrip(time.Since(start))
@@ -140,7 +141,7 @@ func parseReply(packet []byte, query *dns.Msg) *dns.Msg {
 
 func (s *server) overTCP(ctx context.Context, query *dns.Msg, deadline time.Time) (*dns.Msg, error) {
 	left := time.Until(deadline)
-	if err := s.packets.WaitN(ctx, tcpPackets); err != nil {
+	if err := s.packets.wait(ctx, tcpPackets); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotSent, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, left)

@@ -216,7 +216,7 @@ func (w *walk) askAddress(addr netip.Addr, zone string, q inquiry) (*dns.Msg, er
 	s := w.server(netip.AddrPortFrom(addr, 53).String())
 	s.ofZone = true
 	defer func() { w.queries.Add(s.sent.Load()) }()
-	if err := s.packets.Wait(w.ctx); err != nil {
+	if err := s.packets.wait(w.ctx, 1); err != nil {
 		return nil, err
 	}
 	reply, err := s.exchange(w.ctx, q.name, q.qtype, time.Now().Add(s.timeout))

@@ -69,8 +69,8 @@ func (r *Resolver) Status() Status {
 // Working reports whether any server passed its last probe.
 func (r *Resolver) Working() bool { return r.pool.Load().working() }
 
-// Maintain starts the probes that are due and follows resolv.conf. It waits for no server. Unless it is called about
-// once a second, that happens only as lookups come.
+// Maintain starts the probes that are due, follows resolv.conf and frees old results. It waits for no server. Unless it
+// is called about once a second, that happens only as lookups come.
 func (r *Resolver) Maintain() {
 	if !r.maintaining.TryLock() {
 		return
@@ -80,6 +80,7 @@ func (r *Resolver) Maintain() {
 		return
 	}
 	r.maintainedAt = time.Now()
+	r.cache.expire()
 	r.loadServers()
 	p := r.pool.Load()
 	noneWorks := !p.working()

@@ -6,15 +6,14 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 )
 
 // server is one DNS server and what is known of its health.
 type server struct {
 	address    string
 	timeout    time.Duration
-	roundTrip  atomic.Int64  // nanoseconds
-	packets    *rate.Limiter // shared by all servers
+	roundTrip  atomic.Int64 // nanoseconds
+	packets    *pacer       // shared by all servers
 	state      atomic.Pointer[health]
 	retired    atomic.Bool  // no longer in resolv.conf
 	ofZone     bool         // it is to answer from its own zones, and to ask no other server
@@ -22,7 +21,7 @@ type server struct {
 	escortAsks string       // the PTR name that escorts each question, if any
 }
 
-func newServer(address string, timeout time.Duration, packets *rate.Limiter) *server {
+func newServer(address string, timeout time.Duration, packets *pacer) *server {
 	s := &server{address: address, timeout: timeout, packets: packets}
 	s.state.Store(&health{})
 	return s

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -21,8 +20,6 @@ const (
 	maxLookups = 100
 	// maxPackets is the most that are sent in any second. AWS allows a host 1,024, which the site needs too.
 	maxPackets = 800
-	// packetBurst fits a server's receive buffer, which holds about 250 questions on a stock kernel.
-	packetBurst = 50
 )
 
 // Config sets up a Resolver. Its functions are called from many goroutines at once.
@@ -49,7 +46,7 @@ type Resolver struct {
 	cancel  context.CancelFunc
 	cache   cache
 	zones   *zones
-	packets *rate.Limiter
+	packets *pacer
 	slots   chan struct{} // holds a token for each lookup in progress
 
 	pool         atomic.Pointer[pool]
@@ -69,7 +66,7 @@ func New(config Config) *Resolver {
 		config:  config,
 		zones:   newZones(),
 		slots:   make(chan struct{}, maxLookups),
-		packets: rate.NewLimiter(maxPackets-packetBurst, packetBurst),
+		packets: newPacer(maxPackets),
 		probed:  make(chan struct{}),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())

@@ -197,7 +197,7 @@ func TestPacketsASecondAreLimited(t *testing.T) {
 
 func BenchmarkLookup(b *testing.B) {
 	r := ready(b, configFor(0, dnstest.Start(b)))
-	r.packets.SetLimit(rate.Inf)
+	r.packets.limiter.SetLimit(rate.Inf)
 	b.ReportAllocs()
 	for n := 0; b.Loop(); n++ {
 		expect(b, r.Lookup(b.Context(), nth6(n)), Answered)

@@ -4,20 +4,18 @@ import (
 	"net/netip"
 	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 const (
 	// Locate has a rate of its own, so that no lookup waits for it. Few of its packets go to the resolver.
-	locatePackets = 500
+	locatePackets = 550
 	// maxRemembered bounds each table of zones.
 	maxRemembered = 20_000
 )
 
 // zones is what Locate keeps between calls: whom to ask, and never what they said about a site.
 type zones struct {
-	packets *rate.Limiter
+	packets *pacer
 	// delegated holds the zones that their parents' servers have named.
 	delegated table[string, *zone]
 	// tops holds the resolver's word on a name's own servers. A zone without hosts says that there are none.
@@ -39,7 +37,7 @@ type zone struct {
 	hosts []string
 }
 
-func newZones() *zones { return &zones{packets: rate.NewLimiter(locatePackets, packetBurst)} }
+func newZones() *zones { return &zones{packets: newPacer(locatePackets)} }
 
 // table is a small cache. The zero value is ready for use.
 type table[K comparable, V any] struct {
