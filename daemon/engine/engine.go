@@ -87,6 +87,8 @@ type Engine struct {
 
 	kernel  KernelChanges
 	unsaved map[netip.Prefix]bans.Change
+	// steps are earlier changes, the oldest first, that are to be saved one by one.
+	steps   []Unsaved
 	notices []Notice
 	// These are since the lock was taken.
 	noticed, dropped, asked bool
@@ -177,6 +179,7 @@ func (e *Engine) lock() {
 }
 
 func (e *Engine) unlock() {
+	e.closeStep()
 	noticed, dropped, asked := e.noticed, e.dropped, e.asked
 	e.noticed, e.dropped, e.asked = false, false, false
 	e.mu.Unlock()

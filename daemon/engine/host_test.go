@@ -141,7 +141,11 @@ func store(unsaved Unsaved, records map[netip.Prefix]bans.Change, items map[[2]s
 	}
 }
 
-func (h *host) save() { store(h.TakeUnsaved(), h.diskRecords, h.diskItems) }
+func (h *host) save() {
+	for range h.UnsavedSteps() {
+		store(h.TakeUnsaved(), h.diskRecords, h.diskItems)
+	}
+}
 
 func (h *host) restart() {
 	h.save()

@@ -2,8 +2,10 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"crawlvet/daemon/subjects"
 	"crawlvet/rules"
 	"crawlvet/rules/accesslog"
 	"crawlvet/rules/evidence"
@@ -120,10 +122,13 @@ func (e *Engine) observe(lines *Lines) {
 	if len(lines.Ordinary) > 0 && (!lines.History || lines.Missed) {
 		e.Observer.Read(lines)
 	}
-	for i := range lines.Ordinary {
-		if request := &lines.Ordinary[i]; inWeek(request.Seen, e.now) {
-			log.noteVia(request.Proxied, request.Seen)
-			e.handleOrdinary(request, log, lines.History)
+	for requests := range slices.Chunk(lines.Ordinary, subjects.PrefetchSize/len(e.subjects)) {
+		e.prefetch(requests)
+		for i := range requests {
+			if request := &requests[i]; inWeek(request.Seen, e.now) {
+				log.noteVia(request.Proxied, request.Seen)
+				e.handleOrdinary(request, log, lines.History)
+			}
 		}
 	}
 	for i := range lines.Claims {

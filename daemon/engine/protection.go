@@ -69,8 +69,8 @@ func (e *Engine) liftIfProtected(record bans.Record) {
 // liftIfUsed ends the pause, or the fleet's ban, of a subject that people turn out to use. This host's own ban stands,
 // or one request that slips through it would clear an impostor.
 func (e *Engine) liftIfUsed(subject netip.Prefix) {
-	for _, record := range e.around(subject) {
-		if record.Prefix == subject && record.Flags.Has(bans.Paused|bans.Received) && e.used(subject) {
+	for _, record := range [...]bans.Record{e.pauseOf(subject), e.bans.Get(subject)} {
+		if record.Ends > e.now && record.Flags.Has(bans.Paused|bans.Received) && e.used(subject) {
 			e.lift(record, "people use it on this host", false)
 		}
 	}

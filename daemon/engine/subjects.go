@@ -44,6 +44,18 @@ func (e *Engine) handleOrdinary(request *Ordinary, log *logState, history bool) 
 	}
 }
 
+// prefetch makes handleOrdinary quicker for several requests.
+func (e *Engine) prefetch(requests []Ordinary) {
+	if len(requests) == 1 {
+		return
+	}
+	all := make([]netip.Prefix, 0, subjects.PrefetchSize)
+	for i := range requests {
+		all = append(all, e.subjectsOf(requests[i].Addr)...)
+	}
+	e.evidence.Prefetch(all)
+}
+
 // keepEvidence ranks a client as a claimant before its verdict, or a full table could meanwhile forget that it is a proxy.
 func (e *Engine) keepEvidence(c *judgedClaim) {
 	if alone := rules.Single(c.Addr); e.evidence.Get(alone, e.now).Sign(e.now) != "" {

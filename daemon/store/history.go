@@ -46,7 +46,7 @@ func MapHistories[T any](s *Store, records []bans.Record, use func(bans.Record, 
 func (s *Store) histories(records []bans.Record) [][]bans.Event {
 	unsaved, histories := make([][]bans.Event, len(records)), make([][]bans.Event, len(records))
 	s.mu.Lock()
-	s.collect()
+	s.collect(s.Engine.UnsavedSteps())
 	for i, record := range records {
 		unsaved[i] = slices.Concat(s.writing.records[record.Prefix].Events, s.waiting.records[record.Prefix].Events)
 	}

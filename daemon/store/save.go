@@ -18,7 +18,9 @@ const (
 	// saveClockEvery keeps the stored clock in step with a date that is corrected while nothing else changes.
 	saveClockEvery = 10 * time.Minute
 	// saveDelay lets a ban reach the kernel first, and a burst's bans share a commit.
-	saveDelay      = 25 * time.Millisecond
+	saveDelay = 25 * time.Millisecond
+	// saveRest lets a stream of bans share commits too. After a crash, the lines behind unsaved bans are read again.
+	saveRest       = 250 * time.Millisecond
 	retryDelay     = time.Second
 	saveHangsAfter = 30 * time.Second
 	// maxWaiting bounds the changes that are kept for a disk that refuses them. Past it, only evidence is lost.
@@ -42,23 +44,26 @@ func (s *Store) Run(ctx context.Context) {
 		if !task.Sleep(ctx, saveDelay) {
 			return
 		}
-		start := time.Now()
+		start, rest := time.Now(), saveRest
 		if s.Save() != nil {
-			task.Sleep(ctx, max(retryDelay, 10*time.Since(start)))
+			rest = max(retryDelay, 10*time.Since(start))
 		}
+		task.Sleep(ctx, rest)
 	}
 }
 
-// Save writes all changes in one transaction. After an error they are kept for the next call.
+// Save writes all changes, each of the engine's steps in one transaction. After an error they are kept for the next call.
 func (s *Store) Save() error {
 	s.saving.Lock()
 	defer s.saving.Unlock()
 	s.began.Store(int64(s.Clock.Now()))
 	defer s.began.Store(0)
-	err := s.save()
-	if errors.Is(err, errDamaged) {
-		s.damaged.Store(new(err))
-		err = s.save()
+	var err error
+	for steps := s.Engine.UnsavedSteps(); steps > 0 && err == nil; steps-- {
+		if err = s.save(); errors.Is(err, errDamaged) {
+			s.damaged.Store(new(err))
+			err = s.save()
+		}
 	}
 	if err != nil {
 		err = fmt.Errorf("cannot write %s: %w. Bans still work, but a restart would lose the new ones; free space on that disk, or move state_dir", s.path, err)
@@ -76,7 +81,7 @@ func (s *Store) SaveLast() error {
 }
 
 func (s *Store) save() error {
-	f := s.file.Load()
+	f, steps := s.file.Load(), 1
 	s.mu.Lock()
 	anew := s.incomplete
 	s.mu.Unlock()
@@ -96,6 +101,7 @@ func (s *Store) save() error {
 		if err != nil {
 			return err
 		}
+		steps = s.Engine.UnsavedSteps()
 		update := write
 		write = func(b batch) error {
 			s.compacted = s.Clock.Now()
@@ -108,7 +114,7 @@ func (s *Store) save() error {
 	}
 
 	s.mu.Lock()
-	s.collect()
+	s.collect(steps)
 	s.writing, s.waiting = s.waiting, batch{}
 	s.mu.Unlock()
 
@@ -127,13 +133,15 @@ func (s *Store) save() error {
 	return err
 }
 
-// collect moves the engine's changes to waiting. It needs mu.
-func (s *Store) collect() {
-	changes, err := encode(s.Engine.TakeUnsaved())
-	if err != nil {
-		s.damage.Set(fmt.Errorf("a bug in crawlvet: part of the state cannot be stored: %w", err))
+// collect moves some steps of the engine's changes to waiting. It needs mu.
+func (s *Store) collect(steps int) {
+	for range steps {
+		changes, err := encode(s.Engine.TakeUnsaved())
+		if err != nil {
+			s.damage.Set(fmt.Errorf("a bug in crawlvet: part of the state cannot be stored: %w", err))
+		}
+		s.waiting = s.waiting.then(changes)
 	}
-	s.waiting = s.waiting.then(changes)
 }
 
 // rewrite puts a new file in place, with the engine's whole state and what can be read of the old file's histories.

@@ -94,7 +94,7 @@ func load(dir string, readOnly bool, log *slog.Logger, newEngine func(engine.Opt
 	switch {
 	case err == nil:
 		// Reading folds a flood of invented sites. A new file then costs less than deleting them, and gives their room back.
-		if s.collect(); s.waiting.size() > rewriteChunk {
+		if s.collect(s.Engine.UnsavedSteps()); s.waiting.size() > rewriteChunk {
 			s.compacted = s.Clock.Now().Add(-2 * compactEvery)
 		}
 		return s, nil

@@ -5,32 +5,38 @@ import (
 	"maps"
 )
 
-// Map is a Bucket that keeps a copy of each change until it is taken. A value must not be changed in place.
+// Map is a Bucket that keeps each change until it is taken. What a value points to must not be changed in place.
 type Map[K comparable, V any] struct {
 	name    string
-	items   map[K]V
+	items   map[K]*V
 	changes map[K]change[V]
 }
 
 type change[V any] struct {
-	value V
+	// value is nil for a deletion. It is shared with the items, and is not written to once it has been taken.
+	value *V
 	// An item that is added and deleted between two saves costs no write.
-	added, deleted bool
+	added bool
 }
 
 // NewMap returns an empty bucket.
 func NewMap[K comparable, V any](name string) *Map[K, V] {
-	return &Map[K, V]{name: name, items: map[K]V{}, changes: map[K]change[V]{}}
+	return &Map[K, V]{name: name, items: map[K]*V{}, changes: map[K]change[V]{}}
 }
 
 // Get returns a value, and whether it is there.
-func (m *Map[K, V]) Get(key K) (V, bool) {
-	value, ok := m.items[key]
-	return value, ok
+func (m *Map[K, V]) Get(key K) (value V, found bool) {
+	if item := m.items[key]; item != nil {
+		return *item, true
+	}
+	return value, false
 }
 
 // At returns a value, or zero.
-func (m *Map[K, V]) At(key K) V { return m.items[key] }
+func (m *Map[K, V]) At(key K) V {
+	value, _ := m.Get(key)
+	return value
+}
 
 // Len counts the items.
 func (m *Map[K, V]) Len() int { return len(m.items) }
@@ -45,13 +51,23 @@ func (m *Map[K, V]) Keys() iter.Seq[K] {
 
 // Put sets a value, and has it saved.
 func (m *Map[K, V]) Put(key K, value V) {
-	_, present := m.items[key]
-	earlier, changed := m.changes[key]
-	m.items[key], m.changes[key] = value, change[V]{value: value, added: earlier.added || !present && !changed}
+	latest, changed := m.changes[key]
+	if latest.value == nil {
+		latest = change[V]{new(V), !changed && m.items[key] == nil}
+		m.items[key], m.changes[key] = latest.value, latest
+	}
+	*latest.value = value
 }
 
 // Set is Put for a change that need not be saved.
-func (m *Map[K, V]) Set(key K, value V) { m.items[key] = value }
+func (m *Map[K, V]) Set(key K, value V) {
+	item := m.changes[key].value
+	if item == nil {
+		item = new(V)
+		m.items[key] = item
+	}
+	*item = value
+}
 
 // Delete removes an item, if it is there.
 func (m *Map[K, V]) Delete(key K) {
@@ -60,12 +76,12 @@ func (m *Map[K, V]) Delete(key K) {
 	}
 	delete(m.items, key)
 	if len(m.items) == 0 {
-		m.items = map[K]V{} // A map never shrinks, so one that a flood has grown is replaced.
+		m.items = map[K]*V{} // A map never shrinks, so one that a flood has grown is replaced.
 	}
 	if m.changes[key].added {
 		delete(m.changes, key)
 	} else {
-		m.changes[key] = change[V]{deleted: true}
+		m.changes[key] = change[V]{}
 	}
 }
 
@@ -81,7 +97,7 @@ func (m *Map[K, V]) Restore(rawKey, rawValue []byte) error {
 // Load is Restore for an owner that has more to do with the item.
 func (m *Map[K, V]) Load(rawKey, rawValue []byte) (key K, value V, err error) {
 	if key, value, err = Decode[K, V](rawKey, rawValue); err == nil {
-		m.items[key] = value
+		m.items[key] = new(value)
 	}
 	return key, value, err
 }
@@ -93,7 +109,7 @@ func (m *Map[K, V]) TakeUnsaved() iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for key, change := range changes {
 			item := Item{Bucket: m.name, Key: key}
-			if !change.deleted {
+			if change.value != nil {
 				item.Value = change.value
 			}
 			if !yield(item) {
@@ -110,7 +126,7 @@ func (m *Map[K, V]) All() iter.Seq[Item] {
 			if m.changes[key].added {
 				m.changes[key] = change[V]{value: value} // Now it reaches the disk, so its deletion must too.
 			}
-			if !yield(Item{m.name, key, value}) {
+			if !yield(Item{m.name, key, *value}) {
 				return
 			}
 		}

@@ -37,10 +37,22 @@ type Table struct {
 	// changed holds the claimants that differ from the disk, or have left the table.
 	changed map[netip.Prefix]struct{}
 	scratch Entry
+	// fetched keeps the compiler from leaving out the reads of Prefetch.
+	fetched uint32
 }
 
 // A set is one cache line. It says enough of its entries that a search seldom fetches one in vain.
 type set [ways]way
+
+func (s *set) lowest() *way {
+	least := &s[0]
+	for i := range s {
+		if s[i].rank < least.rank {
+			least = &s[i]
+		}
+	}
+	return least
+}
 
 type way struct {
 	// rank is the entry's Used, until its real rank has been asked for. That is never lower. It is 0 in a free way.
@@ -223,12 +235,7 @@ func (t *Table) place(subject netip.Prefix, hash uint64, now monotime.Instant) (
 // seldom fetches an entry in vain.
 func (t *Table) leastWanted(set *set, now monotime.Instant) *way {
 	for {
-		least := &set[0]
-		for i := range set {
-			if set[i].rank < least.rank {
-				least = &set[i]
-			}
-		}
+		least := set.lowest()
 		if least.rank == 0 {
 			return least
 		}

@@ -9,7 +9,10 @@ import (
 )
 
 // visitSets take 2 MiB, and hold 262,144 subjects.
-const visitSets = 1 << 15
+const (
+	visitSetBits = 15
+	visitSets    = 1 << visitSetBits
+)
 
 // visitCounts keeps the visits of the subjects that a Table has no room for, so that a busy site does not forget its
 // people. A subject is known by a part of its hash. A mix-up can only spare somebody.
@@ -33,10 +36,13 @@ func (c visitCount) at(now monotime.Instant) int {
 
 func tagOf(hash uint64) uint32 { return uint32(hash >> 16) }
 
+// setOf goes by the top of the hash, as the Table does. So a subject lies near the one that it pushes out.
+func (v *visitCounts) setOf(hash uint64) *[ways]visitCount { return &v.sets[hash>>(64-visitSetBits)] }
+
 // get returns a subject's visits, and when they were made.
 func (v *visitCounts) get(hash uint64, now monotime.Instant) (monotime.Instant, int) {
 	if v.sets != nil {
-		for _, c := range &v.sets[hash%visitSets] {
+		for _, c := range v.setOf(hash) {
 			if c.tag == tagOf(hash) {
 				return now.Add(-evidence.Period * time.Duration(uint16(evidence.PeriodOf(now))-c.period)), c.at(now)
 			}
@@ -50,7 +56,7 @@ func (v *visitCounts) put(hash uint64, visits int, last uint32, now monotime.Ins
 	if v.sets == nil {
 		v.sets = new([visitSets][ways]visitCount)
 	}
-	set := &v.sets[hash%visitSets]
+	set := v.setOf(hash)
 	place := &set[0]
 	for i := range set {
 		if set[i].tag == tagOf(hash) {
