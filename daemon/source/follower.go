@@ -14,7 +14,7 @@ import (
 // timing holds the follower's periods, which tests shorten.
 type timing struct {
 	poll        time.Duration // between polls
-	watchedPoll time.Duration // between polls of a log that inotify covers
+	watchedPoll time.Duration // between polls of a log that inotify covers, and between scans if it covers all
 	trust       time.Duration // between checks of who can write a log
 	maxScan     time.Duration // the longest wait between routine scans
 	// How long a file stays open after its last line: once deleted, once rotated, and while nothing replaces it.

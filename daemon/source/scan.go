@@ -60,7 +60,11 @@ func (f *Follower) scanFromEnd(formerly exclusions) {
 		}
 	}
 	f.watcher.prune()
-	f.nextScan = time.Now().Add(max(f.timing.poll, min(time.Duration(total)*scanWaitPerName, f.timing.maxScan)))
+	shortest := f.timing.poll
+	if len(problems) == 0 && f.watcher.allReliable() {
+		shortest = f.timing.watchedPoll // It then finds only a log whose folder is new or has been replaced.
+	}
+	f.nextScan = time.Now().Add(max(shortest, min(time.Duration(total)*scanWaitPerName, f.timing.maxScan)))
 	f.setProblems(problems)
 }
 

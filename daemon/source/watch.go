@@ -97,6 +97,16 @@ func (w *watcher) isReliable(path string) bool {
 	return folder != nil && folder.reliable && !w.warned
 }
 
+// allReliable reports whether inotify reports every change in the watched folders.
+func (w *watcher) allReliable() bool {
+	for _, folder := range w.folders {
+		if !folder.reliable {
+			return false
+		}
+	}
+	return !w.warned
+}
+
 // isLocal recognises the usual file systems that only this kernel writes to.
 func isLocal(dir string) bool {
 	var st unix.Statfs_t

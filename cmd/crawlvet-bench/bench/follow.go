@@ -27,29 +27,34 @@ func (b *bench) lineByLine() error {
 	for i, rate := range rates {
 		measures = append(measures, b.measure(fmt.Sprintf("CPU at %s lines/s, µs/line", number(float64(rate))), target{limit: shares[i], yardstick: tailGrep}))
 	}
-	return b.withEach(func(t *tool) error {
+	inTurns := func(tools ...*tool) error {
 		traffic := b.traffic("", 10)
 		for i, rate := range slices.Backward(rates) {
-			if err := repeat(b.Repeats, func() error {
+			for range b.Repeats {
 				lines := splitLines(traffic.Append(nil, rate*steadySeconds))
-				cpu, err := t.cost(func() error { return writeEvenly(t.log, lines, rate) })
-				if err == nil {
+				for _, t := range tools {
+					cpu, err := t.cost(func() error { return writeEvenly(t.log, lines, rate) })
+					if err != nil {
+						return err
+					}
 					measures[i].add(t.name, cpu.Seconds()*1e6/float64(len(lines)))
 				}
-				return err
-			}); err != nil {
-				return err
 			}
 		}
-		return b.checkReading(t)
-	}, tailGrep)
+		return b.checkReading(tools[0])
+	}
+	return b.withEach(func(t *tool) error {
+		if t.name != crawlvet {
+			return inTurns(t)
+		}
+		// The cost of waking up drifts from minute to minute, and so should hit both alike.
+		return b.withPeer(tailGrep, func(yardstick *tool) error { return inTurns(t, yardstick) })
+	})
 }
 
 // checkReading returns once the tool has read its log to the end. It fails if someone is dropped wrongly.
-func (b *bench) checkReading(t *tool) (err error) {
-	if t.name != tailGrep {
-		_, err = t.drop(b.newImpostors(1)...)
-	}
+func (b *bench) checkReading(t *tool) error {
+	_, err := t.drop(b.newImpostors(1)...)
 	return err
 }
 

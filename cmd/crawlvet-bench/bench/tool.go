@@ -38,13 +38,13 @@ type tool struct {
 	site *daemontest.Site
 }
 
-// withEach calls use for crawlvet, the peers and any further tools in turn.
-func (b *bench) withEach(use func(*tool) error, further ...string) error {
+// withEach calls use for crawlvet and the peers in turn.
+func (b *bench) withEach(use func(*tool) error) error {
 	err := b.withCrawlvet("", use)
-	if !b.NoPeers {
-		further = append(further, fail2ban, crowdSec)
+	if b.NoPeers {
+		return err
 	}
-	for _, name := range further {
+	for _, name := range []string{fail2ban, crowdSec} {
 		err = errors.Join(err, b.Ruleset.Flush(), b.withPeer(name, use))
 	}
 	return err
