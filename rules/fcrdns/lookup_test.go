@@ -142,10 +142,9 @@ func TestOneFailureIsNotEnough(t *testing.T) {
 func TestLostPacketsAreSentAgain(t *testing.T) {
 	server := dnstest.Start(t)
 	r := ready(t, configFor(patient, server))
-	before := server.Queries()
 	server.Lose(2)
 	expect(t, r.Lookup(t.Context(), ip(stranger)), Answered)
-	if asked := server.Queries() - before; asked != 1 {
+	if asked := server.QueriesFor(ip(stranger)); asked != 1 {
 		t.Errorf("%d questions, want the same one three times", asked)
 	}
 }

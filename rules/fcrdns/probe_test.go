@@ -142,9 +142,8 @@ func TestFailover(t *testing.T) {
 	first.SetMode(dnstest.Silent)
 	answeredBy(2, second)
 	eventually(t, "the first is known to be down", func() bool { return !r.Status().Servers[0].Working })
-	before := first.Queries()
 	answeredBy(3, second)
-	if first.Queries() != before || !r.Status().Working {
+	if first.QueriesFor(nth(3)) > 0 || !r.Status().Working {
 		t.Errorf("the dead server is still asked, or counts for both: %+v", r.Status())
 	}
 }

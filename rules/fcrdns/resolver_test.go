@@ -44,7 +44,6 @@ func TestOneLookupForEachAddress(t *testing.T) {
 	}
 	r := ready(t, config)
 	server.SetDelay(50 * time.Millisecond)
-	before := server.Queries()
 	var wg sync.WaitGroup
 	for range 2 * maxLookups {
 		wg.Go(func() {
@@ -54,7 +53,7 @@ func TestOneLookupForEachAddress(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if asked := server.Queries() - before; asked != 1 || observed.Load() != 1 || len(r.slots) != 0 {
+	if asked := server.QueriesFor(ip(stranger)); asked != 1 || observed.Load() != 1 || len(r.slots) != 0 {
 		t.Errorf("%d questions, %d observed, %d slots still taken", asked, observed.Load(), len(r.slots))
 	}
 }
@@ -94,12 +93,11 @@ func TestCacheHonoursTTLs(t *testing.T) {
 			t.Error("an entry left before its TTL")
 		}
 	}
-	before := server.Queries()
 	for n, want := range long {
 		expect(t, r.Lookup(t.Context(), nth(n)), Answered, want.Names...)
-	}
-	if server.Queries() != before {
-		t.Error("an answer with a long TTL was asked for again")
+		if asked := server.QueriesFor(nth(n)); asked != 1 {
+			t.Errorf("an answer with a long TTL was asked for %d times", asked)
+		}
 	}
 }
 

@@ -28,6 +28,7 @@ type Server struct {
 	delay   time.Duration
 	lose    int
 	queries map[uint16]int    // by type
+	asked   map[string]int    // by name
 	lastID  map[uint16]uint16 // by source port: tells a question sent again from a new one
 
 	spellFrom   string
@@ -54,7 +55,8 @@ func Serve(addr string) (*Server, error) {
 	}
 	s := &Server{
 		udp: udp, stopped: make(chan struct{}), ttl: 300,
-		records: map[string][]dns.RR{}, modes: map[string]Mode{}, lastID: map[uint16]uint16{}, queries: map[uint16]int{},
+		records: map[string][]dns.RR{}, modes: map[string]Mode{}, lastID: map[uint16]uint16{},
+		queries: map[uint16]int{}, asked: map[string]int{},
 	}
 	s.Host(netip.MustParseAddr("66.249.66.1"), "crawl-66-249-66-1.googlebot.com")
 	s.Host(netip.MustParseAddr("35.247.243.240"), "geo-crawl-35-247-243-240.geo.googlebot.com")
@@ -112,6 +114,13 @@ func (s *Server) Queries(types ...uint16) (total int) {
 	return total
 }
 
+// QueriesFor counts only the UDP questions for the PTR names of addr. A resolver's probes, which come at any time, stay out.
+func (s *Server) QueriesFor(addr netip.Addr) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.asked[Reverse(addr)]
+}
+
 // serveUDP answers in its own loop: a goroutine for each packet would cost more than the client under test.
 func (s *Server) serveUDP() {
 	defer close(s.stopped)
@@ -153,6 +162,7 @@ func (s *Server) admit(port uint16, query *dns.Msg) bool {
 	if last, ok := s.lastID[port]; !ok || last != query.Id {
 		s.lastID[port] = query.Id
 		s.queries[query.Question[0].Qtype]++
+		s.asked[query.Question[0].Name]++
 	}
 	if s.lose > 0 {
 		s.lose--
