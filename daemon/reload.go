@@ -19,7 +19,7 @@ func (p *parts) configure(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	p.engine.Configure(engine.ConfigFrom(cfg))
-	limitProcessors(cfg.Gate.Listen != "")
+	tuneScheduler(cfg.Gate.Listen != "")
 	p.gate.RequireSecret(cfg.Gate.SecretFile)
 	p.enforcer.SetPorts(firewall.Ports(cfg.Ban.Ports))
 	return nil

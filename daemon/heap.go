@@ -1,23 +1,10 @@
 package daemon
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 )
-
-// limitProcessors keeps the daemon to one, unless web servers wait for its gate. Logs are read by one goroutine anyway.
-// With a second processor, Go wakes another thread whenever a goroutine wakes, and that costs more than reading a line.
-func limitProcessors(hasGate bool) {
-	switch {
-	case os.Getenv("GOMAXPROCS") != "":
-	case hasGate:
-		runtime.SetDefaultGOMAXPROCS()
-	default:
-		runtime.GOMAXPROCS(1)
-	}
-}
 
 // heapTrimmer hands free memory back once a burst is over. An idle Go program would keep it for minutes.
 // A trickle of garbage is left to the collector, whose own cycles cost a fraction of a forced one.

@@ -13,13 +13,13 @@ func TestOnlyTheGateGetsEveryProcessor(t *testing.T) {
 		hasGate bool
 		want    int
 	}{{false, 1}, {true, all}, {false, 1}} {
-		if limitProcessors(step.hasGate); runtime.GOMAXPROCS(0) != step.want {
+		if tuneScheduler(step.hasGate); runtime.GOMAXPROCS(0) != step.want {
 			t.Errorf("with gate %v: %d processors, want %d", step.hasGate, runtime.GOMAXPROCS(0), step.want)
 		}
 	}
 	t.Setenv("GOMAXPROCS", "3")
 	runtime.GOMAXPROCS(3)
-	if limitProcessors(false); runtime.GOMAXPROCS(0) != 3 {
+	if tuneScheduler(false); runtime.GOMAXPROCS(0) != 3 {
 		t.Error("the user's GOMAXPROCS was overridden")
 	}
 }
