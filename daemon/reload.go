@@ -9,6 +9,7 @@ import (
 	"crawlvet/daemon/control"
 	"crawlvet/daemon/engine"
 	"crawlvet/daemon/gate"
+	"crawlvet/daemon/scheduler"
 	"crawlvet/daemon/systemd"
 	"crawlvet/firewall"
 )
@@ -19,7 +20,7 @@ func (p *parts) configure(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	p.engine.Configure(engine.ConfigFrom(cfg))
-	tuneScheduler(cfg.Gate.Listen != "")
+	scheduler.SaveWakeUps(cfg.Gate.Listen == "") // The gate needs throughput instead.
 	p.gate.RequireSecret(cfg.Gate.SecretFile)
 	p.enforcer.SetPorts(firewall.Ports(cfg.Ban.Ports))
 	return nil

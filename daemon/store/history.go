@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crawlvet/daemon/bans"
+	"crawlvet/daemon/scheduler"
 )
 
 // historiesPerRead keeps a transaction short, since a save that grows the file waits for it.
@@ -27,6 +28,9 @@ func (s *Store) History(prefix netip.Prefix) []bans.Event {
 
 // MapHistories returns what use makes of each record and its History. It calls use from several goroutines.
 func MapHistories[T any](s *Store, records []bans.Record, use func(bans.Record, []bans.Event) T) []T {
+	if len(records) > historiesPerRead {
+		defer scheduler.UseAllProcessors()()
+	}
 	results := make([]T, len(records))
 	var readers errgroup.Group
 	readers.SetLimit(runtime.GOMAXPROCS(0))
