@@ -55,6 +55,7 @@ func TestPausesAndRefusalsAreAnsweredForAfterARestart(t *testing.T) {
 		s.awaitImpostors(1)
 		s.gated(office, daemontest.Googlebot, 403, "impostor")
 		s.gated(office, daemontest.Googlebot, 403, "impostor")
+		s.awaitImpostors(3) // The gate does not wait for DNS, and a claim that still did would count after the restart.
 		s.must(s.Stop())
 		s.must(s.Start())
 
