@@ -43,10 +43,13 @@ func (r *requests) siteName() string {
 func (e *Engine) handleClaim(claim *Claim, source string) rules.Decision {
 	e.Observer.Claimed(source, claim, e.stopOf(claim))
 	c := e.unjudged(claim, source)
-	if e.knowVerdict(claim, &c) {
+	known := e.knowVerdict(claim, &c)
+	if !c.decision.Spares() {
+		e.keepEvidence(&c)
+	}
+	if known {
 		return e.settle(&c)
 	}
-	e.keepEvidence(&c)
 	if earlier, pending := e.pending.Get(c.Lookup); pending {
 		// They will count or not as the earlier one does.
 		if earlier.counted() > 0 && e.counts(&earlier) && !e.counts(&c.requests) {

@@ -439,6 +439,30 @@ func TestAFullTableKeepsAProxyWhileItsClaimWaits(t *testing.T) {
 	}
 }
 
+// The logs that showed the visits may be gone at the restart, while the claims are still stored.
+func TestVisitsAreStoredWithTheClaimsThatTheyExcuse(t *testing.T) {
+	convicted := rules.Decision{Verdict: rules.Impostor, Reason: rules.NoPTR}
+	for _, office := range []netip.Addr{impostor, addr("2001:db8::1")} {
+		for _, agents := range []int{1, evidence.ProxyAgents} {
+			for _, known := range []rules.Decision{{}, convicted} {
+				h := directHost(t)
+				h.dnsDown = true
+				h.visits(office, agents)
+				for range evidence.RepeatedClaims {
+					h.claimAs(accessLog, Claim{Claim: rules.Claim{Addr: office}, Known: known})
+				}
+				h.restart()
+				h.dnsDown = false
+				h.wait(time.Minute)
+				h.claims(office, evidence.RepeatedClaims, time.Second)
+				if got := h.Explain(office); got.Claimant == nil || got.Claimant.Visits != agents || len(h.dropped()) > 0 {
+					t.Errorf("%s with %d visits and the verdict %q: got %+v, and dropped %v", office, agents, known.Verdict, got.Claimant, h.dropped())
+				}
+			}
+		}
+	}
+}
+
 func TestTheSitesOfAnEarlierStoreBecomeLogs(t *testing.T) {
 	h := doubtingHost(t)
 	h.diskItems[[2]string{"sources", `"access.log\nexample.com"`}] = `{"genuine":1799999000000000000,"busiest":{"newest":1,"counts":[1,0,0,0,0,0,0,0,0,0,0,0]}}`

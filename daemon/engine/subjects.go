@@ -56,10 +56,13 @@ func (e *Engine) prefetch(requests []Ordinary) {
 	e.evidence.Prefetch(all)
 }
 
-// keepEvidence ranks a client as a claimant before its verdict, or a full table could meanwhile forget that it is a proxy.
+// keepEvidence stores what speaks for a client together with its claim, even one that still waits for its verdict.
+// Otherwise a restart or a full table could keep the claims, and forget the visits that excuse them.
 func (e *Engine) keepEvidence(c *judgedClaim) {
-	if alone := rules.Single(c.Addr); e.evidence.Get(alone, e.now).Sign(e.now) != "" {
-		e.evidence.TouchClaimant(alone, c.Last, e.now)
+	for _, subject := range e.subjectsOf(c.Addr) {
+		if entry := e.evidence.Get(subject, e.now); entry.Visits.At(e.now) > 0 || entry.Sign(e.now) != "" {
+			e.evidence.TouchClaimant(subject, c.Last, e.now)
+		}
 	}
 }
 
