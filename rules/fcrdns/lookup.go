@@ -37,7 +37,7 @@ func (r *Resolver) askServers(addr netip.Addr) serverResult {
 		}
 		failed = append(failed, found)
 		// If the server is down, learn that now, so that other lookups stop waiting for it.
-		r.probe(s)
+		r.probe(s, s.state.Load())
 	}
 
 	var partial, silent serverResult
@@ -72,10 +72,11 @@ func (r *Resolver) askServers(addr netip.Addr) serverResult {
 // confirmProbed is confirm, with a probe beside it unless there was one just now. Otherwise a server that starts to
 // deny everything would be believed until the next routine probe, about CDN edges and crawlers that only DNS proves.
 func (r *Resolver) confirmProbed(s *server, addr netip.Addr) serverResult {
-	if time.Since(s.state.Load().ended) < probeValidFor {
+	last := s.state.Load()
+	if time.Since(last.ended) < probeValidFor {
 		return r.confirm(r.ctx, s, addr, r.config.Wanted)
 	}
-	probed := r.probe(s)
+	probed := r.probe(s, last)
 	found := r.confirm(r.ctx, s, addr, r.config.Wanted)
 	if found.Outcome == Answered && !found.confirms() {
 		await(r.ctx, probed)

@@ -90,7 +90,7 @@ func (r *Resolver) Maintain() {
 			every = probeWorkingEvery
 		}
 		if noneWorks || time.Since(state.ended) >= every {
-			r.probe(s)
+			r.probe(s, state)
 		}
 	}
 	r.noteProbed()

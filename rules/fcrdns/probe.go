@@ -2,6 +2,7 @@ package fcrdns
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -45,18 +46,22 @@ func (s *server) trustedSince(at time.Time) bool {
 
 // passesProbe reports whether s passes a probe that starts no earlier than at, and has failed none since.
 func (r *Resolver) passesProbe(ctx context.Context, s *server, at time.Time) bool {
-	for s.trustedSince(at) && s.state.Load().started.Before(at) {
-		if !await(ctx, r.probe(s)) {
+	for last := s.state.Load(); s.trustedSince(at) && last.started.Before(at); last = s.state.Load() {
+		if !await(ctx, r.probe(s, last)) {
 			return false
 		}
 	}
 	return s.trustedSince(at)
 }
 
-// probe starts a probe of s unless one is in progress, and returns a channel that tells of its end.
-func (r *Resolver) probe(s *server) <-chan singleflight.Result {
-	return r.probes.DoChan(s.address, func() (any, error) {
-		next := health{started: time.Now(), failed: s.state.Load().failed}
+// probe returns a channel that tells of the end of the probe that follows last. All who saw last share that probe, even
+// if it has ended since they looked.
+func (r *Resolver) probe(s *server, last *health) <-chan singleflight.Result {
+	return r.probes.DoChan(fmt.Sprintf("%p", last), func() (any, error) {
+		if s.state.Load() != last {
+			return nil, nil
+		}
+		next := health{started: time.Now(), failed: last.failed}
 		next.known, next.err = r.test(s)
 		next.working, next.ended = next.err == nil, time.Now()
 		if !next.working {

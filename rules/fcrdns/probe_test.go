@@ -220,6 +220,18 @@ func TestRechecksShareAProbe(t *testing.T) {
 	}
 }
 
+func TestALateCallerStartsNoSecondProbe(t *testing.T) {
+	r := ready(t, configFor(patient, dnstest.Start(t)))
+	s := r.pool.Load().servers[0]
+	seen := s.state.Load()
+	<-r.probe(s, seen)
+	next := s.state.Load()
+	<-r.probe(s, seen)
+	if next == seen || s.state.Load() != next {
+		t.Error("want exactly one probe after the state that both callers saw")
+	}
+}
+
 func TestResolvConfIsFollowed(t *testing.T) {
 	t.Parallel()
 	config := configFor(patient)

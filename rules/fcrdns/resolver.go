@@ -55,7 +55,8 @@ type Resolver struct {
 	probed       chan struct{} // closed once a server has passed, or all have failed
 	setProbed    func()
 
-	lookups, probes singleflight.Group // by address
+	lookups singleflight.Group // by address
+	probes  singleflight.Group // by the state that they follow
 }
 
 // New returns a Resolver. It sends nothing until Maintain or Lookup is called.
@@ -180,7 +181,7 @@ func (r *Resolver) Recheck(ctx context.Context, addr netip.Addr, res Result) boo
 	if !again.complete() {
 		// The "no" may have been false, and the zone broken. Kept, it would fail here again until its TTL ends.
 		r.cache.forget(bare(addr))
-		r.probe(s)
+		r.probe(s, s.state.Load())
 		return false
 	}
 	// A probe that has failed meanwhile has left no known address to escort with.
