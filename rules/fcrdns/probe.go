@@ -2,11 +2,9 @@ package fcrdns
 
 import (
 	"context"
-	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 )
 
 // server is one DNS server and what is known of its health.
@@ -35,6 +33,9 @@ type health struct {
 	known          string // the PTR name of the known address that it confirmed
 	started, ended time.Time
 	failed         time.Time // when a probe last failed
+
+	nextProbe sync.Once
+	replaced  chan struct{} // made by nextProbe, and closed when that probe has ended
 }
 
 // trustedSince reports whether what the server said at a given time still stands. A server that fails a probe may
@@ -56,19 +57,20 @@ func (r *Resolver) passesProbe(ctx context.Context, s *server, at time.Time) boo
 
 // probe returns a channel that tells of the end of the probe that follows last. All who saw last share that probe, even
 // if it has ended since they looked.
-func (r *Resolver) probe(s *server, last *health) <-chan singleflight.Result {
-	return r.probes.DoChan(fmt.Sprintf("%p", last), func() (any, error) {
-		if s.state.Load() != last {
-			return nil, nil
-		}
-		next := health{started: time.Now(), failed: last.failed}
-		next.known, next.err = r.test(s)
-		next.working, next.ended = next.err == nil, time.Now()
-		if !next.working {
-			next.failed = next.ended
-		}
-		s.state.Store(&next)
-		r.noteProbed()
-		return nil, nil
+func (r *Resolver) probe(s *server, last *health) <-chan struct{} {
+	last.nextProbe.Do(func() {
+		last.replaced = make(chan struct{})
+		go func() {
+			defer close(last.replaced)
+			next := health{started: time.Now(), failed: last.failed}
+			next.known, next.err = r.test(s)
+			next.working, next.ended = next.err == nil, time.Now()
+			if !next.working {
+				next.failed = next.ended
+			}
+			s.state.Store(&next)
+			r.noteProbed()
+		}()
 	})
+	return last.replaced
 }

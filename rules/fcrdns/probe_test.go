@@ -188,9 +188,8 @@ func TestADenialNeedsARecentProbe(t *testing.T) {
 	r := ready(t, configFor(patient, server))
 	server.SetMode(dnstest.DenyAll)
 	state := &r.pool.Load().servers[0].state
-	aged := *state.Load()
-	aged.ended = aged.ended.Add(-probeValidFor)
-	state.Store(&aged)
+	last := state.Load()
+	state.Store(&health{working: last.working, known: last.known, started: last.started, ended: last.ended.Add(-probeValidFor)})
 	expect(t, r.Lookup(t.Context(), ip(stranger)), Unavailable)
 }
 

@@ -56,7 +56,6 @@ type Resolver struct {
 	setProbed    func()
 
 	lookups singleflight.Group // by address
-	probes  singleflight.Group // by the state that they follow
 }
 
 // New returns a Resolver. It sends nothing until Maintain or Lookup is called.
@@ -195,7 +194,7 @@ func (r *Resolver) Recheck(ctx context.Context, addr netip.Addr, res Result) boo
 func bare(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
 // await reports whether done was ready before ctx ended. If both hold, done wins.
-func await[T any](ctx context.Context, done <-chan T) bool {
+func await(ctx context.Context, done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true
